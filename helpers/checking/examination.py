@@ -5,7 +5,7 @@ from helpers.checking.cases import Case
 from helpers.checking.exercise import Speed
 from helpers.checking.growth import Growth
 from helpers.checking.languages import AnswerCall
-from helpers.checking.rules import NotMeasured, Rule, Run
+from helpers.checking.rules import LaunchRecord, NotMeasured, Rule, Run
 from helpers.checking.trials import Request, Trials, first_failure
 from helpers.checking.verdict import (
     NEEDS_GPU,
@@ -137,7 +137,10 @@ class Examination:
             self.has_gpu, self.gaps = False, [str(reason)]
 
     def run_on_gpu(self, case: Case) -> None:
-        self.trials.on_gpu(case, self.runs[case].launches if case in self.runs else [])
+        self.trials.on_gpu(case, self.traced_launches(case))
+
+    def traced_launches(self, case: Case) -> list[LaunchRecord]:
+        return self.runs[case].launches if case in self.runs else []
 
     def examine_speed(self, target: Speed) -> None:
         if why := speed.why_no_rival(target, self.exercise.language):

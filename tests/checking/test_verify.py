@@ -234,7 +234,7 @@ def examined_on_a_mock_gpu(n, times_ms, monkeypatch):
 
 
 @pytest.mark.parametrize("n", [[1, 33, 100], [1, 33, 512]], ids=["ragged", "round"])
-def test_a_case_that_is_run_again_to_be_timed_counts_once(n, monkeypatch):
+def test_the_timed_case_counts_once(n, monkeypatch):
     _, verdict = examined_on_a_mock_gpu(n, [1, 1], monkeypatch)
     assert verdict.cause.startswith("Right in 3 cases")
     assert verdict.notes[0] == f"Tried with `n` = 1, 33, {n[-1]}."

@@ -80,7 +80,7 @@ def verify(
         raise ValueError(reworded(failure.verdict.cause)) from None
     except UnsupportedVersion as reason:
         return VerifyReport(f"`{described.name}`", not_checked(reason), [])
-    cases = list(dict.fromkeys(map(str, (*exercise.cases, *exercise.gpu_cases))))
+    cases = [str(case) for case in (*exercise.cases, *exercise.gpu_cases)]
     verdict.notes += advice_on_limits(described, verdict, cases)
     return VerifyReport(f"`{described.name}`, in {LANGUAGES[language]}", verdict, cases)
 
@@ -162,7 +162,7 @@ def try_reference(exercise: Exercise, case: Case) -> bool:
 
 
 def large_cases(described: Description, exercise: Exercise) -> list[Case]:
-    """For the GPU, smallest first. The last is the one to time."""
+    """Those that only the GPU runs, smallest first."""
     ladder = []
     for case in sizes.growing_cases(described):
         ladder.append(case)
@@ -170,8 +170,9 @@ def large_cases(described: Description, exercise: Exercise) -> list[Case]:
             break
     for case in exercise.gpu_cases:
         try_reference(exercise, case)
-    cases = [*ladder[::-3][:3], *exercise.gpu_cases] or [Case(**exercise.cases[-1].arguments)]
-    return sorted(cases, key=lambda case: case.nbytes)
+    chosen = {str(case) for case in (*exercise.cases, *exercise.gpu_cases)}
+    grown = [case for case in ladder[::-3][:3] if str(case) not in chosen]
+    return sorted([*grown, *exercise.gpu_cases], key=lambda case: case.nbytes)
 
 
 def advice_on_limits(described: Description, verdict: Verdict, cases: list[str]) -> list[str]:

@@ -25,6 +25,7 @@ class VerifyRequest(Request):
 class Verification(Examination):
     def __init__(self, request: Request, watchdog: Watchdog) -> None:
         super().__init__(request, watchdog)
+        self.timed = self.exercise.gpu_cases or self.exercise.cases[-1:]
         self.untraced: list[Case] = []
         self.skipped: list[Case] = []
         self.time = ""
@@ -65,14 +66,13 @@ class Verification(Examination):
             raise Failure("no_launch", f"{cause} {self.language.how_to_launch}")
 
     def run_on_gpu(self, case: Case) -> None:
-        large = self.exercise.gpu_cases
-        if case not in large:
+        if case not in self.timed:
             super().run_on_gpu(case)
         elif self.slow:
             self.skipped.append(case)
         else:
-            self.language.tune = case is large[-1]
-            arguments = self.trials.on_gpu(case, [])
+            self.language.tune = case is self.timed[-1]
+            arguments = self.trials.on_gpu(case, self.traced_launches(case))
             work = self.language.repeatable(self.trials.answer, arguments)
             ms, by_gpu = speed.milliseconds(work, self.language.wait)
             self.slow = ms > SLOW_MS
@@ -84,11 +84,7 @@ class Verification(Examination):
             )
 
     def conclusion(self) -> Verdict:
-        distinct: dict[str, Case] = {}  # the case that is timed may repeat an earlier one
-        for case in self.gpu_cases:
-            if case not in self.skipped:
-                distinct.setdefault(str(case), case)
-        self.gpu_cases = list(distinct.values())
+        self.gpu_cases = [case for case in self.gpu_cases if case not in self.skipped]
         verdict = super().conclusion()
         tried = self.gpu_cases if self.has_gpu else self.exercise.cases
         verdict.notes = [*sizes_in_words(tried), *verdict.notes]
