@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -260,6 +261,29 @@ def test_a_new_password_and_a_removal_each_end_the_server_and_every_login(hub):
     assert name not in accounts.taken_names() and not home.exists()
     (kept,) = hub.room.glob(f"removed/*/{name}/lessons/mine.txt")
     assert not accounts.a_stranger_can("test", "-e", kept)
+
+
+@needs_root
+@pytest.mark.parametrize("changed_again", [False, True])
+def test_a_login_waits_for_the_old_server_to_stop(hub, changed_again):
+    name = new_name()
+    hub.enrol("--add", name)
+    hub.open_lab(name)
+    uid = pwd.getpwnam(name).pw_uid
+    for process in processes.by_account()[uid]:
+        process.suspend()  # so the hub takes ten seconds to stop it
+    password = accounts.new_password(name)
+    with ThreadPoolExecutor() as pool:
+        login = pool.submit(hub.log_in, name, password)
+        if changed_again:
+            time.sleep(3)
+            accounts.new_password(name)
+        page = login.result()[1]
+    if changed_again:
+        assert page.status_code == 403
+    else:
+        assert "Your server is starting up" in page.text or "/lab/tree/00_" in page.url
+    assert hub.run("--remove", name).returncode == 0
 
 
 @needs_root

@@ -24,7 +24,7 @@ class MembersOnly(PAMAuthenticator):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.stopping: set[asyncio.Future[Any]] = set()  # the loop holds tasks only weakly
+        self.last_stop: dict[str, asyncio.Future[Any]] = {}  # of each user's server
         # An open JupyterLab seldom asks the hub anything, so the hub has to look for itself.
         PeriodicCallback(self.end_all_stale_logins, 1000).start()
 
@@ -38,6 +38,10 @@ class MembersOnly(PAMAuthenticator):
         if not stamp or not await super().authenticate(handler, login):
             return None
         self.end_stale_logins(handler.user_from_username(name), stamp)
+        if stop := self.last_stop.get(name):
+            await asyncio.wait([stop])  # or the login leads to that server, and starts no other
+        if self.stamps().get(name) != stamp:  # the password has changed meanwhile
+            return None
         is_teacher = name in accounts.teachers(Path(self.folder))
         return {"name": name, "groups": [accounts.TEACHERS] if is_teacher else []}
 
@@ -70,7 +74,6 @@ class MembersOnly(PAMAuthenticator):
             self.log.warning("%s's account has changed, so their server is stopped.", user.name)
             if user.spawner.pending == "spawn" and user.spawner._spawn_future:
                 user.spawner._spawn_future.cancel()  # on timing out, it would stop the next server
-            stopping = asyncio.gather(user.stop(), self.parent.proxy.delete_user(user))
-            self.stopping.add(stopping)
-            stopping.add_done_callback(self.stopping.discard)
+            steps = user.stop(), self.parent.proxy.delete_user(user)
+            self.last_stop[user.name] = asyncio.gather(*steps)
         return True
