@@ -1,11 +1,14 @@
+import itertools
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
 import helpers
 from helpers import Timing
+from helpers.timing import timers
 
 
 def test_timing_gives_median_quartiles_and_rates():
@@ -48,6 +51,35 @@ def test_no_gpu_time_without_a_gpu(monkeypatch):
 def test_sweep_yields_every_case_and_shows_progress(capsys):
     assert list(helpers.sweep(n * n for n in range(3))) == [0, 1, 4]
     assert "Measured 3 cases" in capsys.readouterr().out
+
+
+def launch_cost_on_a_mock_host(delays_us, elsewhere_us, monkeypatch):
+    """A launch takes 10 µs. The host adds `delays_us` to its waits for the card, in turn."""
+    now, pending, delays = 0, 0, itertools.cycle(delays_us)
+
+    def work():
+        nonlocal now, pending
+        now, pending = now + 10, elsewhere_us
+
+    def wait():
+        nonlocal now, pending
+        now, pending = now + pending + next(delays), 0
+        return (0,)
+
+    driver = SimpleNamespace(cuCtxSynchronize=wait, cuStreamSynchronize=lambda _: (0,))
+    monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(driver=driver))
+    monkeypatch.setattr(timers, "time", SimpleNamespace(perf_counter=lambda: now / 1e6))
+    return timers.launch_cost(work, None)
+
+
+HOSTS = {"quiet": [5], "always slow": [200], "interrupted": [5, 3000] * 6 + [5] * 3}
+
+
+@pytest.mark.parametrize("delays_us", HOSTS.values(), ids=HOSTS)
+def test_a_crowded_host_is_told_from_work_on_another_stream(delays_us, monkeypatch):
+    assert launch_cost_on_a_mock_host(delays_us, 0, monkeypatch) == pytest.approx(0.01)
+    with pytest.raises(ValueError, match="stream"):
+        launch_cost_on_a_mock_host(delays_us, 100, monkeypatch)
 
 
 @pytest.fixture
@@ -167,7 +199,7 @@ for step in range(2000):
 
 @pytest.mark.gpu
 def test_warns_only_when_another_program_keeps_the_gpu_busy(vectors, capsys):
-    helpers.timing.timers.warn_of_busy_gpu.cache_clear()
+    timers.warn_of_busy_gpu.cache_clear()
     helpers.gpu_time(lambda: vectors[0].add_(1))
     assert not capsys.readouterr().err
     with subprocess.Popen([sys.executable, "-c", HOG], stdout=subprocess.PIPE) as hog:
@@ -181,5 +213,7 @@ def test_warns_only_when_another_program_keeps_the_gpu_busy(vectors, capsys):
 
 @pytest.mark.gpu
 def test_copy_bandwidth_matches_a_torch_copy(vectors):
-    timing = helpers.gpu_time(lambda: vectors[0].copy_(vectors[1]))
-    assert helpers.copy_bandwidth() == pytest.approx(timing.gbps(8 * 2**26), rel=0.1)
+    n = helpers.fit(2**26, bytes_each=8)  # smaller on a shared card, as the driver's copy is
+    target, source = vectors[0][:n], vectors[1][:n]
+    timing = helpers.gpu_time(lambda: target.copy_(source))
+    assert helpers.copy_bandwidth() == pytest.approx(timing.gbps(8 * n), rel=0.1)

@@ -19,6 +19,8 @@ WARM_UP_MS = 25
 MIN_RUNS, MAX_RUNS = 5, 200
 EVICTION_BYTES = 256 * 2**20
 MAX_EVICTIONS = 20
+MIN_PROBES, MAX_PROBES = 3, 20
+LEFTOVER_MS = 0.05
 # An idle card answers in some microseconds; a busy one makes us wait for our turn.
 BUSY_WAIT_MS = 0.25
 BUSY_NOTE = "Another program is using the GPU, so timings may be too slow. Try again later."
@@ -157,25 +159,34 @@ def gpu_times(
 
 
 def launch_cost(work: Work, queue: Any) -> float:
-    """Milliseconds that `work()` takes to return. Raises if it runs on another stream."""
+    """Milliseconds that `work()` takes to return. Raises if it runs on another stream.
+
+    Such work is left over every time that `queue` has finished. A crowded host makes any wait
+    long, so the shortest of many is compared with the shortest wait for nothing.
+    """
     from cuda.bindings import driver
 
-    launches, leftovers = [], []
-    for _ in range(3):
-        checked(driver.cuCtxSynchronize())
+    def milliseconds(call: Work) -> float:
         start = time.perf_counter()
-        work()
-        launches.append(time.perf_counter() - start)
+        call()
+        return (time.perf_counter() - start) * 1e3
+
+    def wait() -> None:
+        checked(driver.cuCtxSynchronize())
+
+    wait()
+    launches, leftovers, idle = [], [], []
+    for _ in range(MAX_PROBES):
+        launches.append(milliseconds(work))
         checked(driver.cuStreamSynchronize(queue))
-        start = time.perf_counter()
-        checked(driver.cuCtxSynchronize())
-        leftovers.append(time.perf_counter() - start)
-    if min(leftovers) > 50e-6:
-        raise ValueError(
-            "The work seems to run on a stream that is not being timed. Pass it as `stream`. "
-            "If you made no stream, try again: on a crowded machine this test can be wrong."
-        )
-    return min(launches) * 1e3
+        leftovers.append(milliseconds(wait))
+        idle.append(milliseconds(wait))
+        if len(launches) >= MIN_PROBES and min(leftovers) < min(idle) + LEFTOVER_MS:
+            return min(launches)
+    raise ValueError(
+        "The work seems to run on a stream that is not being timed. Pass it as `stream`. "
+        "If you made no stream, try again: on a crowded machine this test can be wrong."
+    )
 
 
 def others_are_busy(scratch: Any, queue: Any) -> bool:

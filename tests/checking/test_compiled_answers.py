@@ -5,6 +5,7 @@ from trying import NUMBA, assert_fails, attempt, edited, made_up, table, vectors
 
 from helpers.checking import Case, InOut, Input, Speed, rules
 from helpers.machine import inspect_machine
+from helpers.machine.memory import small_mode
 
 RAW = '''
 import cupy as cp, numpy as np
@@ -195,7 +196,8 @@ def test_speed_is_a_share_of_the_library(language, source):
 
 @pytest.mark.gpu
 def test_speed_is_not_won_by_skipping_elements():
-    speed = Speed(case=vectors, size=2**24, name="add", library=lambda xp, *arrays: xp.add(*arrays))
+    size = 2**22 if small_mode() else 2**24
+    speed = Speed(case=vectors, size=size, name="add", library=lambda xp, *arrays: xp.add(*arrays))
     source = "def answer(a, b, out): add[min(out.size // 256 + 1, 8192), 256](a, b, out)"
     report = attempt(made_up("numba", speed=speed), NUMBA, source)
-    assert_fails(report, "unwritten", "2097152 to 16777215")
+    assert_fails(report, "unwritten", f"2097152 to {size - 1}")
