@@ -2,13 +2,12 @@
 
 import contextlib
 import io
-import time
 
 from helpers.checking.cases import Case
 from helpers.checking.exercise import Speed
 from helpers.machine.libraries import missing_library
 from helpers.machine.memory import fit, small_mode
-from helpers.timing.timers import Work, gpu_time
+from helpers.timing.timers import Work, gpu_time, wall_ms
 
 MAX_TIMED_BYTES = 400 * 2**20
 # On a shared card, the worker's context has already taken most of a learner's allowance.
@@ -57,10 +56,7 @@ def milliseconds(work: Work, wait: Work) -> tuple[float, bool]:
     walls: list[float] = []
     # One slow run may only mean that another program had the GPU.
     while len(walls) < 5 and sum(walls) < 1000 and min(walls, default=SLOW_MS) >= SLOW_MS:
-        start = time.perf_counter()
-        work()
-        wait()
-        walls.append((time.perf_counter() - start) * 1e3)
+        walls.append(wall_ms(work, wait))
     if min(walls) < SLOW_MS:
         with contextlib.suppress(ValueError):  # the answer uses a stream of its own
             return gpu_time(work, budget_ms=BUDGET_MS).ms, True

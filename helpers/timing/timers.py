@@ -66,6 +66,14 @@ def require_function(work: object) -> None:
         )
 
 
+def wall_ms(*steps: Work) -> float:
+    """Milliseconds by the wall clock to call each of `steps` in turn."""
+    start = time.perf_counter()
+    for step in steps:
+        step()
+    return (time.perf_counter() - start) * 1e3
+
+
 def stream_handle(stream: Any) -> int:
     """The driver's handle for any library's stream. For None, the stream now in use."""
     if stream is None:
@@ -166,21 +174,16 @@ def launch_cost(work: Work, queue: Any) -> float:
     """
     from cuda.bindings import driver
 
-    def milliseconds(call: Work) -> float:
-        start = time.perf_counter()
-        call()
-        return (time.perf_counter() - start) * 1e3
-
     def wait() -> None:
         checked(driver.cuCtxSynchronize())
 
     wait()
     launches, leftovers, idle = [], [], []
     for _ in range(MAX_PROBES):
-        launches.append(milliseconds(work))
+        launches.append(wall_ms(work))
         checked(driver.cuStreamSynchronize(queue))
-        leftovers.append(milliseconds(wait))
-        idle.append(milliseconds(wait))
+        leftovers.append(wall_ms(wait))
+        idle.append(wall_ms(wait))
         if len(launches) >= MIN_PROBES and min(leftovers) < min(idle) + LEFTOVER_MS:
             return min(launches)
     raise ValueError(
@@ -193,14 +196,15 @@ def others_are_busy(scratch: Any, queue: Any) -> bool:
     """Whether a trivial job has to wait. Programs that share a card take turns on it."""
     from cuda.bindings import driver
 
-    waits = []
-    for _ in range(9):
-        start = time.perf_counter()
+    def trivial_job() -> None:
         checked(driver.cuMemsetD32Async(scratch, 0, 2**18, queue))
         checked(driver.cuStreamSynchronize(queue))
-        waits.append(time.perf_counter() - start)
+
+    waits = []
+    for _ in range(9):
+        waits.append(wall_ms(trivial_job))
         time.sleep(0.0005)
-    return bool(np.median(waits) * 1e3 > BUSY_WAIT_MS)
+    return bool(np.median(waits) > BUSY_WAIT_MS)
 
 
 @cache
@@ -229,8 +233,5 @@ def wall_time(work: Work, *, runs: int = 7, warm_up: bool = True) -> Timing:
     samples = []
     for _ in range(runs):
         wait()
-        start = time.perf_counter()
-        work()
-        wait()
-        samples.append((time.perf_counter() - start) * 1e3)
+        samples.append(wall_ms(work, wait))
     return Timing.of(samples, "wall clock")
