@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from helpers.compilers import compile_cuda
-from helpers.exercises import check, hint, progress, solution
+from helpers.exercises import answers, check, hint, progress, solution
 from helpers.notebook import setup
 from helpers.notebook.drive import keep_progress_in_drive
 from helpers.notebook.printf import show_printf
@@ -16,6 +16,7 @@ from warpcheck.source.origins import count_as_installed
 __all__ = [
     "GPUUnavailable",
     "Timing",
+    "answers",
     "check",
     "compile_cuda",
     "copy_bandwidth",

@@ -92,7 +92,8 @@ def read_or_start_afresh(path: Path, notes: list[str]) -> dict[str, Any]:
     try:
         return read(path)
     except Damaged as problem:
-        notes.append(f"{problem} It is kept as {set_aside(path).name}, beside a new one.")
+        kept = path.rename(free_name(path, "damaged"))
+        notes.append(f"{problem} It is kept as {kept.name}, beside a new one.")
         return read(path)
 
 
@@ -140,12 +141,14 @@ def update(entry: dict[str, Any], verdict: Verdict) -> None:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, *others: Path) -> Iterator[None]:
+    """The lock of the progress file at `path` also covers the `others` that go with it."""
     from filelock import FileLock
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock", timeout=LOCK_SECONDS):
-        remove_drafts(path)
+        for covered in path, *others:
+            remove_drafts(covered)
         yield
 
 
@@ -158,19 +161,23 @@ def remove_drafts(path: Path) -> None:
                 other.unlink()
 
 
-def set_aside(path: Path) -> Path:
+def free_name(path: Path, why: str) -> Path:
     number = 1
-    while (target := path.with_name(f"{path.name}.damaged-{number}")).exists():
+    while (target := path.with_name(f"{path.name}.{why}-{number}")).exists():
         number += 1
-    return path.rename(target)
+    return target
 
 
 def write(path: Path, data: dict[str, Any]) -> None:
+    replace_text(path, json.dumps(data, indent=2) + "\n")
+
+
+def replace_text(path: Path, text: str) -> None:
     """Whenever this is cut short, the file is either the old one or the new one."""
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "w", encoding="utf-8") as file:
-            file.write(json.dumps(data, indent=2) + "\n")
+            file.write(text)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():

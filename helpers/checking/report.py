@@ -1,15 +1,11 @@
 """Show a check's report, a hint or a solution, as text and as HTML."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from helpers.checking.exercise import Exercise
 from warpcheck.spec.verdict import FAILED, NOT_ATTEMPTED, PASSED, Verdict
 from warpcheck.views.markup import SPACED, folded, inline, panel, paragraphs, preformatted
 from warpcheck.views.verdicts import VerdictReport
-
-if TYPE_CHECKING:
-    pass
 
 BLUE = "#2E8BC9"
 

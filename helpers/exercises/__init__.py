@@ -12,6 +12,7 @@ from helpers.checking.overview import Overview
 from helpers.checking.progress import record
 from helpers.checking.report import CheckReport, Shown, show_hint, show_solution
 from helpers.exercises.starters import STARTERS
+from warpcheck.spec.verdict import PASSED
 
 hints_shown: Counter[str] = Counter()
 
@@ -21,15 +22,33 @@ def check(exercise_id: str, answer: Any) -> CheckReport:
 
     The report's `status` is "passed", "failed", "not_attempted" or "needs_gpu". The answer runs in
     another process, so nothing that it does can harm this one. Where the task asks for host code in
-    C++, `answer` is that text.
+    C++, `answer` is that text. An answer that passes is saved, for `answers`.
     """
+    from helpers.checking import saved
     from helpers.checking.judge import is_starter, judge
 
     exercise = find(exercise_id)
     verdict = judge(exercise, answer)
     if not is_starter(answer, STARTERS.get(exercise.id)):
         verdict.notes += record(exercise.id, verdict)
+    if verdict.status == PASSED:
+        verdict.notes += saved.keep(exercise, answer)
     return CheckReport(exercise, verdict)
+
+
+def answers(*exercise_ids: str) -> dict[str, Any]:
+    """Your latest passing answer to each exercise, by its id, or else the course's solution.
+
+    It also shows a table of whose code each one is.
+    """
+    from IPython.display import display
+
+    from helpers.checking import saved
+
+    found = [saved.fetch(find(exercise_id)) for exercise_id in exercise_ids]
+    lesson_of = {x.id: number for number, lesson in by_lesson().items() for x in lesson}
+    display(saved.table(found, lesson_of))
+    return {each.exercise.id: each.answer for each in found}
 
 
 def hint(exercise_id: str) -> Shown:

@@ -34,6 +34,7 @@ CHANGED = (
     "since you copied it. Undo the edit, or {}."
 )
 NOT_RECORDED = " The course has no recorded result for it."
+ANSWERS = re.compile(r"helpers\.answers\(\s*[\"'](\w+)")
 LOAD = re.compile(r"lessons\.load\(\s*[\"'](\w+)")
 
 
@@ -102,7 +103,8 @@ def uses(statement: str, language: str) -> bool:
     if re.search(SIGNS[language], statement):
         return True
     try:
-        checked = [exercises.find(name).language for name in lessons.CHECK.findall(statement)]
+        named = lessons.CHECK.findall(statement) + ANSWERS.findall(statement)
+        checked = [exercises.find(name).language for name in named]
         lenders = [lessons.find_lesson(name) for name in LOAD.findall(statement)]
     except (ValueError, lessons.UnknownName):  # the call itself will say that there is none
         return False

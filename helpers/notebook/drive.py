@@ -3,14 +3,14 @@
 import importlib
 from pathlib import Path
 
-from helpers.checking import progress
+from helpers.checking import progress, saved
 from helpers.notebook.colab import in_colab
 
 MOUNT = Path("/content/drive")
 
 
 def keep_progress_in_drive() -> None:
-    """Save your progress in Google Drive from now on. Call it once in each new Colab runtime.
+    """Save your progress and answers in Google Drive. Call it once in each new Colab runtime.
 
     What you have done in this runtime is added to what Drive already holds.
     """
@@ -26,7 +26,9 @@ def keep_progress_in_drive() -> None:
             "only. Run this again, and allow all the access that Colab asks for."
         ) from error
     if not is_in_drive():
-        for note in progress.move(progress.location(), file_in_drive()):
+        target = file_in_drive()
+        saved.copy_all(progress.location(), target)  # first, so that a failure can be tried again
+        for note in progress.move(progress.location(), target):
             print(note)
     print(advice())
 

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import helpers
-from helpers.checking import progress
+from helpers import exercises
+from helpers.checking import progress, saved
 from helpers.notebook import colab, drive
 from warpcheck.spec.verdict import FAILED, PASSED, Verdict
 
@@ -124,3 +125,19 @@ def test_the_set_up_cell_names_the_call_until_it_is_made(my_drive, monkeypatch, 
 def test_outside_colab_it_says_where_progress_is():
     with pytest.raises(RuntimeError, match="only for Colab.*progress.json"):
         helpers.keep_progress_in_drive()
+
+
+def test_saved_answers_follow_the_progress_to_drive(my_drive, monkeypatch, tmp_path):
+    before, after = exercises.of_lesson("03")[:2]
+    saved.keep(before, "from before")
+    helpers.keep_progress_in_drive()
+    saved.keep(after, "from after")
+
+    monkeypatch.setenv("COURSE_PROGRESS", str(tmp_path / "next runtime" / "progress.json"))
+    saved.keep(after, "the latest")
+    helpers.keep_progress_in_drive()
+    assert helpers.answers(before.id, after.id) == {
+        before.id: "from before",
+        after.id: "the latest",
+    }
+    assert len([*(my_drive / "warp-by-warp" / "progress-answers").iterdir()]) == 2
