@@ -13,7 +13,7 @@ LOCKS = Path(__file__).resolve().parent
 # The project's requirements that can wait. CuPy calls the maths libraries that torch brings.
 LATER = {
     "cupy": r"cupy-.*|ziglang|nvidia-(cublas|cufft|curand|cusolver|cusparse)(-cu\d+)?",
-    "triton": r"torch|triton|ml-dtypes",
+    "triton": r"torch|triton|ml-dtypes|transformers",
     "cute": r"nvidia-cutlass.*",
 }
 INSTALLERS = ["editables", "hatchling", "pip", "uv"]

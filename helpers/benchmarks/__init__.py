@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from helpers.benchmarks.contest import Contest
+from helpers.benchmarks.contest import Contest, Series
 
 
 @dataclass(frozen=True)
@@ -13,9 +13,10 @@ class Benchmark:
     """`target` is the share of the library's rate to reach; `needs` is as in a `# needs:` line."""
 
     id: str
-    prepare: Callable[[], Contest]
+    prepare: Callable[[], Contest | Series]
     target: float | None = None
     needs: str = "gpu"
+    floor: float = 0  # the share that the worst of a `Series` must reach
 
 
 def all_benchmarks() -> list[Benchmark]:

@@ -1,15 +1,16 @@
 """One of a lesson's kernels against the library, on the same data in the same run."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from helpers.timing import gpu_time
 from warpcheck.gpu.memory import fit
 
-ROUNDS = 5
-UNITS = {"GB/s": 1e9, "TFLOP/s": 1e12, "tokens/s": 1}
+UNITS = {"GB/s": 1e9, "TFLOP/s": 1e12, "tokens/s": 1, "Gkeys/s": 1e9}
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,49 @@ class Contest:
     unit: str
     error: float
     tolerance: float
+    milliseconds: Callable[[Any], float] = lambda work: gpu_time(work).ms
+    rounds: int = 5
 
     def rates(self) -> tuple[float, float]:
         """The kernel's rate and the library's. They take turns, since a hot card slows down."""
         # Not `gpu_times`: sharing a clock run by run flatters whichever rival draws more power.
-        rounds = [(gpu_time(self.work), gpu_time(self.library)) for _ in range(ROUNDS)]
+        rounds = [[*map(self.milliseconds, (self.work, self.library))] for _ in range(self.rounds)]
         ours, theirs = (
-            self.amount / UNITS[self.unit] / statistics.median(t.ms / 1e3 for t in timings)
-            for timings in zip(*rounds, strict=True)
+            1e3 * self.amount / UNITS[self.unit] / statistics.median(times)
+            for times in zip(*rounds, strict=True)
         )
         return ours, theirs
+
+
+@dataclass(frozen=True)
+class Series:
+    """Many contests as one, whose rates are their geometric means. Each is run as it is made."""
+
+    measured: list[tuple[tuple[int, ...], float, float]]  # a size, and the two rates
+    library_name: str
+    unit: str
+    error: float
+    tolerance: float
+
+    @classmethod
+    def of(cls, contests: Iterable[Contest]) -> "Series":
+        measured, errors = [], []
+        for contest in contests:
+            measured.append((contest.size, *contest.rates()))
+            errors.append(contest.error)
+        error = float(np.max(errors))  # which, unlike `max`, keeps a NaN
+        return cls(measured, contest.library_name, contest.unit, error, contest.tolerance)
+
+    @property
+    def size(self) -> tuple[int]:
+        return (len(self.measured),)
+
+    def rates(self) -> tuple[float, float]:
+        _, ours, theirs = zip(*self.measured, strict=True)
+        return statistics.geometric_mean(ours), statistics.geometric_mean(theirs)
+
+    def ratios(self) -> list[tuple[float, tuple[int, ...]]]:
+        return sorted((ours / theirs, size) for size, ours, theirs in self.measured)
 
 
 def relative_error(result: Any, reference: Callable[[slice], Any], pieces: int = 32) -> float:

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from helpers import lessons
+from helpers.benchmarks import Benchmark
 from helpers.benchmarks.contest import Contest, relative_error
-from helpers.benchmarks.matmul import TOLERANCES, Size, at_each_size, matmul, operands
+from helpers.benchmarks.matmul import SIZES, TOLERANCES, Size, at_each_size, matmul, operands
 from helpers.machine import inspect_machine
 
 
@@ -25,8 +26,8 @@ def tensor_rung(*tensors: Any) -> Callable[[], object]:
     return autotuned("tensor_kernel", *tensors)
 
 
-def fused_layer(size: Size) -> Contest:
-    """torch gets its quicker pair of calls, in which cuBLAS already fuses the bias."""
+def fused_layer(size: Size, epilogue: bool = False) -> Contest:
+    """For torch, cuBLAS fuses the bias, and with `epilogue` the GELU too."""
     import torch
     from torch.nn.functional import gelu
 
@@ -34,12 +35,12 @@ def fused_layer(size: Size) -> Contest:
     bias = torch.randn_like(b[0])
     work = autotuned("layer_kernel", a, b, out, bias)
     work()
-    exact_b = b.double()
+    exact_b, in_one = b.double(), partial(torch._addmm_activation, bias, a, b, use_gelu=True)
     return Contest(
         size,
         work,
-        library=lambda: gelu(torch.addmm(bias, a, b)),
-        library_name="torch.addmm, then gelu",
+        library=in_one if epilogue else lambda: gelu(torch.addmm(bias, a, b)),
+        library_name="cuBLAS's GELU epilogue" if epilogue else "torch.addmm, then gelu",
         amount=2 * size[0] * size[1] * size[2],
         unit="TFLOP/s",
         error=relative_error(out, lambda rows: gelu(a[rows].double() @ exact_b + bias)),
@@ -50,4 +51,5 @@ def fused_layer(size: Size) -> Contest:
 BENCHMARKS = [
     *at_each_size("hgemm_triton", partial(matmul, tensor_rung, "float16"), target=0.97),
     *at_each_size("hgemm_fused", fused_layer, target=1.0),
+    Benchmark("hgemm_fused_epilogue", partial(fused_layer, SIZES[""], epilogue=True)),
 ]

@@ -42,6 +42,8 @@ class Overview:
         self._entries: dict[str, Any] = {}
         try:
             self._entries = progress.read(progress.location())["exercises"]
+            if (folder := progress.answers_folder(progress.location())).is_dir():
+                self._note = f"Your passing answers are saved in `{folder}`."
         except progress.Damaged as problem:
             self._note = f"{problem} The next check sets it aside and starts a new one."
         except (progress.TooNew, OSError) as problem:

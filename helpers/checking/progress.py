@@ -34,6 +34,11 @@ def location() -> Path:
     return Path(data, "warp-by-warp", "progress.json").resolve()
 
 
+def answers_folder(path: Path) -> Path:
+    """Named after the progress file, since two learners' files may lie side by side."""
+    return path.with_name(f"{path.stem}-answers")
+
+
 def read(path: Path) -> dict[str, Any]:
     """The contents of a progress file, checked. This changes nothing, and needs no lock."""
     try:

@@ -35,11 +35,6 @@ class Stamp(NamedTuple):
     intact: bool  # whether the code below it is still what passed
 
 
-def folder(progress_file: Path) -> Path:
-    """Named after the progress file, since two learners' files may lie side by side."""
-    return progress_file.with_name(f"{progress_file.stem}-answers")
-
-
 def checksum(code: str) -> str:
     lines = [line.rstrip() for line in code.splitlines() if line.strip()]
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
@@ -69,7 +64,7 @@ def keep(exercise: Exercise, answer: object) -> list[str]:
 
 
 def store(progress_file: Path, name: str, text: str) -> list[str]:
-    path, notes = folder(progress_file) / name, []
+    path, notes = progress.answers_folder(progress_file) / name, []
     with progress.locked(progress_file, path):
         path.parent.mkdir(exist_ok=True)
         old = stamp_of(path) if path.exists() else None
@@ -84,15 +79,15 @@ def store(progress_file: Path, name: str, text: str) -> list[str]:
 
 def copy_all(source: Path, target: Path) -> None:
     """From one progress file to another. Where both have an answer, the later one wins."""
-    for path in folder(source).glob("*.py"):
-        ours, theirs = stamp_of(path), folder(target) / path.name
+    for path in progress.answers_folder(source).glob("*.py"):
+        ours, theirs = stamp_of(path), progress.answers_folder(target) / path.name
         if ours.passed and (not theirs.exists() or stamp_of(theirs).passed <= ours.passed):
             with suppress(progress.TooNew):
                 store(target, path.name, read(path))
 
 
 def fetch(exercise: Exercise) -> Fetched:
-    path = folder(progress.location()) / f"{exercise.id}.py"
+    path = progress.answers_folder(progress.location()) / f"{exercise.id}.py"
     try:
         stamp = stamp_of(path)
         if stamp.version > VERSION:

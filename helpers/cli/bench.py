@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from helpers.benchmarks import Benchmark, all_benchmarks
+from helpers.benchmarks.contest import Series
 from helpers.lessons import UnknownName
 from helpers.machine import Machine, require_gpu
 from helpers.machine import describe as describe_needs
@@ -40,6 +41,8 @@ def measure(benchmark: Benchmark, machine: Machine) -> dict[str, Any]:
             raise ArithmeticError(f"the error is {contest.error:.1e}, over {contest.tolerance:.0e}")
         rate, library_rate = contest.rates()
         row.update(rate=rate, library_rate=library_rate, ratio=rate / library_rate)
+        if isinstance(contest, Series):
+            row.update(each=contest.ratios(), floor=benchmark.floor)
     except Exception as error:  # one broken kernel should not cost the other rows
         row["failure"] = f"{type(error).__name__}: {error}"
     return row
@@ -48,13 +51,19 @@ def measure(benchmark: Benchmark, machine: Machine) -> dict[str, Any]:
 def describe(row: dict[str, Any]) -> str:
     if "failure" in row:
         return f"{row['id']:24} FAILED  {row['failure']}"
-    missed = row["target"] and row["ratio"] < row["target"]
-    return (
+    text = (
         f"{row['id']:24} {' x '.join(map(str, row['size'])):>22} {row['rate']:8.1f} {row['unit']:8}"
         f"{row['ratio']:7.1%} of {row['library']} ({row['library_rate']:.1f}); "
         f"error {row['error']:.0e}"
-        + (f"; under its target of {row['target']:.0%}" if missed else "")
     )
+    if row["target"] and row["ratio"] < row["target"]:
+        text += f"; under its target of {row['target']:.0%}"
+    if "each" in row:
+        worst, size = row["each"][0]
+        text += f"; at worst {worst:.1%}, for {' x '.join(map(str, size))}"
+        if worst < row["floor"]:
+            text += f", which is under its floor of {row['floor']:.0%}"
+    return text
 
 
 def run(options: argparse.Namespace) -> int:

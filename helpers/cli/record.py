@@ -25,12 +25,24 @@ CACHES = [
     "TORCHINDUCTOR_CACHE_DIR",
     "XDG_CACHE_HOME",
 ]
+CLIENT: dict[str, Any] = {
+    "kernel_name": "python3",
+    "timeout": 600,
+    "record_timing": False,
+    "coalesce_streams": True,
+}
+NO_BARS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}  # a saved one would stand at 0% for ever
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("lessons", nargs="*", help="lesson numbers (default: all)")
     parser.add_argument(
         "--check", action="store_true", help="only name the lessons whose code has changed since"
+    )
+    parser.add_argument(
+        "--without-gpu",
+        action="store_true",
+        help="save a run on the CPU, around the recorded results of the cells that need a GPU",
     )
 
 
@@ -78,17 +90,9 @@ def execute(notebook: Any, **client_options: Any) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         env = {name: f"{scratch}/{name.lower()}" for name in [*CACHES, "COURSE_PROGRESS"]}
         env["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # its list of fonts is no lesson's work
-        client = NotebookClient(
-            notebook,
-            kernel_name="python3",
-            timeout=600,
-            record_timing=False,
-            coalesce_streams=True,
-            on_cell_executed=watch_memory,
-            **client_options,
-        )
+        client = NotebookClient(notebook, on_cell_executed=watch_memory, **CLIENT, **client_options)
         start = time.perf_counter()
-        client.execute(cwd=scratch, env={**os.environ, **env, "COURSE_REQUIRE_GPU": "1"})
+        client.execute(cwd=scratch, env=os.environ | NO_BARS | env | {"COURSE_REQUIRE_GPU": "1"})
     return {
         "seconds": round(time.perf_counter() - start, 1),
         "gigabytes": round((free_before - least_free) / 1e9, 2),
@@ -108,6 +112,21 @@ def save(path: Path, notebook: Any, card: str, cost: dict[str, float]) -> None:
     recordings.write(path.stem, {"card": card, "code": fingerprint, **cost, "cells": replayed})
 
 
+def save_run_without_gpu(path: Path) -> None:
+    """For a lesson whose data cannot be had on the machine that has the GPU."""
+    from nbclient import NotebookClient
+
+    if not is_current(path):
+        raise FileNotFoundError(f"{path.name} has no current recording. Make that on a GPU first.")
+    notebook = nbformat.read(path, as_version=4)
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"CUDA_VISIBLE_DEVICES": "", "COURSE_PROGRESS": f"{scratch}/progress.json"}
+        client = NotebookClient(notebook, **CLIENT)
+        client.execute(cwd=scratch, env=os.environ | NO_BARS | env)
+    tidy_outputs(notebook)
+    nbformat.write(notebook, path)
+
+
 def check(paths: list[Path]) -> int:
     stale = [path for path in paths if not is_current(path)]
     for path in stale:
@@ -122,6 +141,10 @@ def run(options: argparse.Namespace) -> int:
     if options.check:
         return check(paths)
     lessons.require_checkout("Recording")
+    if options.without_gpu:
+        for path in paths:
+            save_run_without_gpu(path)
+        return 0
     from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
     machine = require_gpu("Recording needs a GPU.")

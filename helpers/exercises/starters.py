@@ -48,4 +48,8 @@ STARTERS = {
     "repair_handover": "41eb1cd0a05c",
     "repair_heat_step": "b409a4f43050",
     "brightest_neighbour": "68ae68b56c73",
+    "repair_stable_split": "b771a8444b6c",
+    "tunnel_walls": "6db46fcbeae1",
+    "repair_loss_in_place": "66e6c75d22ae",
+    "repair_band_search": "1a693ac47f6f",
 }

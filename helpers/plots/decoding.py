@@ -1,4 +1,4 @@
-"""Lesson 18's diagrams. These are sketches: nothing in them is a measurement."""
+"""The diagrams of lessons 18 and 18b. These are sketches: nothing in them is a measurement."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +12,7 @@ __all__ = [
     "launch_gaps",
     "number_lines",
     "prefill_and_decode",
+    "rounded_weights",
     "waves_of_programs",
 ]
 
@@ -90,6 +91,20 @@ def last_to_finish() -> Picture:
     box(axes, (13.9, 2.7), (5.8, 1), "is the last: adds the three parts", tint(CYCLE[1]))
     arrow(axes, (3.6, 6), (16.6, 6), GREY)
     label(axes, (16.8, 6), "time (a sketch)", ha="left", size=9, color=GREY)
+    return picture
+
+
+def rounded_weights() -> Picture:
+    """Some weights, and the whole numbers that stand for them."""
+    picture, axes = canvas("Each weight is stored as the nearest of a few levels", 21, 4.6, 9)
+    label(axes, (0, 1), "weights", ha="left")
+    label(axes, (0, 3.5), "levels", ha="left")
+    cell_row(axes, (4, 3), range(-7, 8), [tint(ORANGE)] * 15)
+    for weight in -0.52, -0.23, -0.06, 0.13, 0.36, 0.7:
+        label(axes, (11.5 + 10 * weight, 0.4), str(weight), size=9)
+        axes.plot(11.5 + 10 * weight, 1, "o", color=BLUE)
+        arrow(axes, (11.5 + 10 * weight, 1), (11.5 + round(10 * weight), 3), GREY)
+    label(axes, (11.5, 4.4), "weight ≈ level × scale, and here the scale is 0.1", size=9)
     return picture
 
 

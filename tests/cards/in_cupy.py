@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import cupy
+import cupyx.scipy.sparse
 import numpy as np
 from cupy._core import _carray, _kernel, _reduction, _scalar, core, raw
 from cupy.cuda import compiler, function
@@ -147,6 +148,7 @@ def install(driver):
         ReductionKernel=partial(ReductionKernel, driver, cupy.ReductionKernel),
     )
     make_unknown(cupy, "get_default_memory_pool")
+    make_unknown(cupyx.scipy.sparse, "csr_matrix")
     make_unknown(cupy.cuda, "Stream", "Event", "get_current_stream")
     device = SimpleNamespace(compute_capability="{}{}".format(*driver.card.capability))
     replace(

@@ -42,7 +42,8 @@ def install_stand_ins(driver, text):
         if not machine.card:
             raise RuntimeError(f"The lesson refuses the card: {machine.problems}")
         torch = ["torch"] if "torch" in text or {"triton", "cute"} & {*languages} else []
-        for library in torch + [x for x in languages if x != "cutlass"]:
+        model = ["checkpoints"] if "helpers.checkpoints" in text else []
+        for library in torch + model + [x for x in languages if x != "cutlass"]:
             importlib.import_module(f"tests.cards.in_{library}").install(driver)
         return machine
 

@@ -12,7 +12,7 @@ class Unknown:
             raise AttributeError(name)
         return self
 
-    __getitem__ = __enter__ = __neg__ = __call__
+    __getitem__ = __enter__ = __neg__ = __matmul__ = __call__
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __call__
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __call__
     __lt__ = __le__ = __gt__ = __ge__ = __call__

@@ -1,4 +1,4 @@
-"""Lesson 18's pictures and rule, and its matmuls on inputs that the cells leave out."""
+"""The pictures, rule and matmuls of lessons 18 and 18b, on inputs that the cells leave out."""
 
 import itertools
 
@@ -10,6 +10,7 @@ from helpers import lessons, plots
 # Rows, depth and cols: single elements, odd sizes, a last tile that moves up, and a split depth.
 SMALL = [(1, 1, 1), (1, 1100, 7), (3, 37, 71), (16, 64, 64), (67, 40, 72), (130, 24, 40)]
 LARGE = [(1, 8192, 2048), (2, 2048, 6144), (7, 4104, 1000), (13, 4099, 1001), (100, 4200, 520)]
+LARGE += [(640, 1024, 4096), (253, 520, 4600), (1352, 256, 3592), (105, 512, 5000)]  # in two pieces
 # A wave and the room of an H100, an RTX 4090 and a T4.
 CARDS = [(132, 227 * 1024), (128, 99 * 1024), (120, 64 * 1024 // 3)]
 
@@ -18,6 +19,7 @@ CARDS = [(132, 227 * 1024), (128, 99 * 1024), (120, 64 * 1024 // 3)]
     "draw, texts",
     [
         (plots.prefill_and_decode, {"weights", "Decoding: writing the answer"}),
+        (plots.rounded_weights, {"-0.52", "-5"}),
         (plots.launch_gaps, {"launch 4", "replay"}),
         (plots.last_to_finish, {"ticket 2", "is the last: adds the three parts"}),
         (lambda: plots.waves_of_programs([4, 14], 12), {"33% busy", "58% busy", "wave 2", "13"}),
@@ -45,9 +47,11 @@ def lesson():
 def test_the_rule_fits_the_room_and_splits_only_within_a_wave(lesson, wave, room):
     lengths = 1, 15, 100, 640, 4096, 14336
     for rows, depth, cols, size in itertools.product(lengths, lengths, lengths, (1, 2)):
-        tiles = lesson.choose_tiles(rows, depth, cols, wave, room, size)
-        assert tiles.stages * tiles.step * (2 * tiles.height + size * tiles.width) <= room
-        programs = -(-rows // tiles.height) * -(-cols // tiles.width) * tiles.splits
+        tiles = lesson.choose_tiles(rows, depth, cols, wave, room, size, extras=wave == 132)
+        width = tiles.width + tiles.extra
+        assert tiles.stages * tiles.step * (2 * tiles.height + size * width) <= room
+        assert tiles.splits == 1 or not tiles.extra
+        programs = -(-rows // tiles.height) * -(-cols // width) * tiles.splits
         assert tiles.splits == 1 or (programs <= wave and tiles.splits * tiles.step <= depth)
 
 
@@ -56,7 +60,7 @@ def test_the_rule_fits_the_room_and_splits_only_within_a_wave(lesson, wave, room
     [
         ((2, 8), (9, 8), "float16", "no product"),
         ((1, 2, 8), (8, 8), "float16", "no product"),
-        ((2, 8), (8, 8), "float32", "Expected float16"),
+        ((2, 8), (8, 8), "float32", "Expected one of"),
         ((0, 8), (8, 8), "float16", "at least one"),
         ((2**16, 8), (8, 2**15), "float16", "under 2"),
     ],
@@ -82,6 +86,8 @@ def check_both_matmuls(lesson, shapes, device):
         assert ((rounded - b).abs() <= 0.501 * scales).all()
         for ours, weights in (lesson.matmul(a, b), b), (lesson.int8_matmul(a, q, scales), rounded):
             assert lesson.error(ours, a.double() @ weights.double()) < 5e-4, (rows, depth, cols)
+        a, b = a.bfloat16(), b.bfloat16()
+        assert lesson.error(lesson.matmul(a, b), a.double() @ b.double()) < 4e-3
 
 
 def test_matmuls_are_right_in_the_interpreter():
@@ -144,3 +150,30 @@ def test_a_chain_of_split_matmuls_replays_to_the_same_bits(lesson):
         a.normal_()
         graph.replay()
         assert torch.equal(result, chain(wait=torch.cuda.synchronize))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("in_graphs", [False, True])
+def test_split_matmuls_in_two_streams_keep_their_tickets_apart(lesson, in_graphs):
+    import torch
+
+    tiles, streams = lesson.Tiles(16, 32, 32, 8, 2), [torch.cuda.Stream() for _ in range(2)]
+    inputs = [[torch.randn(n, 4096, device="cuda").half() for n in (16, 64)] for _ in streams]
+    works = [lambda a=a, b=b: [lesson.matmul(a, b.T, tiles) for _ in range(50)] for a, b in inputs]
+    wanted = [work()[0] for work in works]
+    if in_graphs:  # both are captured in torch's one default stream for that
+        graphs, made = [torch.cuda.CUDAGraph() for _ in works], []
+        for graph, work in zip(graphs, works, strict=True):
+            with torch.cuda.graph(graph):
+                made.append(work())
+        works = [lambda g=g, m=m: g.replay() or m for g, m in zip(graphs, made, strict=True)]
+    results = []
+    for stream in streams:
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(200_000_000)  # so that both queues are full when they start
+    for stream, work in zip(streams, works, strict=True):
+        with torch.cuda.stream(stream):
+            results.append(work())
+    torch.cuda.synchronize()
+    for outs, right in zip(results, wanted, strict=True):
+        assert all(torch.equal(out, right) for out in outs)

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import textwrap
+from functools import partial
+from types import SimpleNamespace
 
 import nbformat
 import pytest
@@ -62,6 +64,19 @@ def test_the_likeliest_characters_come_first():
 @pytest.fixture(scope="module")
 def lesson():
     return lessons.load("19", "attend", "torch_attend", "captured", "choose")
+
+
+@pytest.mark.parametrize(
+    "prompt, message", [("", "1 to 31"), ("x" * 32, "not 32"), ("naïve ×", "ASCII.*'×ï'")]
+)
+def test_a_prompt_that_the_model_cannot_take_is_named(prompt, message):
+    source, _ = lessons.definitions(lessons.find_lesson("19"), ["write", "write_slowly"])
+    without_setup = source.replace('helpers.setup("triton")', "Machine(None)")
+    lesson = lessons.import_source(f"from helpers.machine import Machine\n{without_setup}")
+    model = SimpleNamespace(context=32)
+    for write in lesson.write, partial(lesson.write_slowly, length=72):
+        with pytest.raises(ValueError, match=message):
+            write(model, prompt)
 
 
 def test_gumbel_noise_draws_from_the_softmax(lesson):

@@ -33,6 +33,8 @@ def best_guess(found: Mismatch, context: Context) -> Guess | None:
     tiles = [n for n in dict.fromkeys([*seen, *(2**k for k in range(2, 13))]) if n > 1]
     # From the most specific evidence to the least.
     tiers = [garbage_or_nan(found)]
+    if np.isinf(found.got).any() and found.got.size <= MAX_GUESSED_SIZE:
+        tiers.insert(0, invited(found, tiles))  # infinity may be padding, and no overflow
     sizes = [found.got.size, *(x.size for x in found.reference.inputs.values())]
     if found.reference.case.twist:  # among zeros and ties, too many guesses fit by chance
         tiers += [invited(found, tiles)]

@@ -29,7 +29,7 @@ def returning(number):
 
 
 def file():
-    return saved.folder(progress.location()) / "vector_add.py"
+    return progress.answers_folder(progress.location()) / "vector_add.py"
 
 
 @pytest.mark.parametrize("exercise", ALL, ids=lambda exercise: exercise.id)
