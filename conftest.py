@@ -8,6 +8,25 @@ import pytest
 
 from tests.cards import CARDS
 
+# These compile kernels or start processes by the dozen. They wait for --all, unless they are named.
+THOROUGH = [
+    "tests/helpers/cli/test_colab.py",
+    "tests/launcher/*",
+    "tests/mutants/*",
+    "tests/notebooks/test_lesson_*",
+    "tests/notebooks/test_science_lessons.py",
+    "tests/notebooks/test_serving_and_training.py",
+    "tests/warpcheck/languages/*",
+    "tests/warpcheck/programs/*",
+    "tests/warpcheck/trace/test_cuda_cpp_against_gpu.py",
+    "tests/warpcheck/trace/test_cuda_files.py",
+    "tests/warpcheck/trace/test_tensor_cores.py",
+    "tests/warpcheck/verifying/test_gradients.py",
+    "tests/warpcheck/verifying/test_harshness.py",
+    "tests/warpcheck/views/test_diagnose_display.py",
+    "tests/warpcheck/worker/*",
+]
+
 
 def card_names(text):
     names = list(CARDS) if text == "all" else text.split(",")
@@ -22,9 +41,17 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not (config.getoption("all") or config.getoption("cards")):
-        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    if config.getoption("all") or config.getoption("cards"):
+        return
+    is_named = config.getoption("keyword") or config.args_source == config.ArgsSource.ARGS
+
+    def waits(item):
+        return item.get_closest_marker("slow") or (
+            not is_named and any(map(item.path.match, THOROUGH))
+        )
+
+    config.hook.pytest_deselected(items=[*filter(waits, items)])
+    items[:] = [item for item in items if not waits(item)]
 
 
 def pytest_configure(config):

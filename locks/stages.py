@@ -49,7 +49,9 @@ def write_stages(cuda: str) -> None:
     stages: dict[str, str] = {}
     for stage, requirements in roots.items():
         for package in resolve(requirements, "--universal", "--python-version=3.11", f"-c{lock}"):
-            stages.setdefault(package["name"], stage)
+            # `./course book` installs no library's stage, so what it shares with one comes first.
+            is_shared = stage == "book" and package["name"] in stages
+            stages[package["name"]] = "first" if is_shared else stages.get(package["name"], stage)
     rows = [f"{stage}\t{name}\t{sizes.get(name, 0) / 1e6:.1f}\n" for name, stage in stages.items()]
     (LOCKS / f"{cuda}-stages.tsv").write_text("stage\tpackage\tmegabytes\n" + "".join(rows))
 

@@ -41,7 +41,7 @@ STARTERS = {
     "repair_ring": "9bbd15bac7c8",
     "repair_tuning_key": "f9dab33392f1",
     "split_k": "b6a608f38721",
-    "repair_cross_attention": "01dd672f344b",
+    "repair_cross_attention": "e2a8fd9785fc",
     "repair_bias_gradient": "56d9331b6880",
     "repair_cache_append": "a6ec778d3fb8",
     "repair_split_k": "947f43f8b925",

@@ -6,6 +6,7 @@ import pytest
 
 from tests.mutants.edits import KINDS, mutants
 from tests.mutants.judging import equivalents, judged_without_gpu, mutants_of, outcome
+from tests.tiers import case
 
 SEED, EACH_EXERCISE = 12, 3
 
@@ -14,8 +15,10 @@ def sample():
     for exercise in judged_without_gpu():
         everything = mutants_of(exercise)
         count = min(EACH_EXERCISE, len(everything))
-        for mutant in random.Random(f"{SEED} {exercise.id}").sample(everything, count):
-            yield pytest.param(exercise, mutant, id=f"{exercise.id}-{mutant.name}")
+        chosen = random.Random(f"{SEED} {exercise.id}").sample(everything, count)
+        for mutant in chosen:
+            name = f"{exercise.id}-{mutant.name}"
+            yield case(exercise, mutant, id=name, in_ci=mutant is chosen[0])
 
 
 @pytest.mark.parametrize(("exercise", "mutant"), list(sample()))

@@ -127,6 +127,7 @@ a, b, out = np.ones((3, 32, 32), "f4")
 helpers.diagnose(lesson.matmul_whole_tiles, (2, 2), (16, 16), a, b, out, False, True)"""
 
 
+@pytest.mark.slow(ci=False)
 def test_a_race_fits_a_small_window_and_outlives_its_kernel(page):
     from playwright.sync_api import expect
 

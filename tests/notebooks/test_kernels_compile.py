@@ -11,6 +11,7 @@ from helpers import lessons
 from helpers.lessons.recordings import cell_needs
 from helpers.machine import TOOLS, Machine
 from tests.cards import CARDS
+from tests.tiers import case
 
 pytestmark = [
     pytest.mark.slow,
@@ -18,6 +19,7 @@ pytestmark = [
 ]
 
 ROOT = lessons.FOLDER.parent
+LONGEST = ("13", "16c", "19")
 
 
 def spread(lesson):
@@ -37,8 +39,8 @@ def pytest_generate_tests(metafunc):
     if "lesson" in metafunc.fixturenames:
         chosen = metafunc.config.getoption("cards")
         pairs = [
-            (lessons.number(lesson), card)
-            for lesson in lessons.all_lessons()
+            case(n, card, id=f"{n}-{card}", in_ci=card == "sm_75" and n not in LONGEST)
+            for n, lesson in ((lessons.number(x), x) for x in lessons.all_lessons())
             for card in chosen or spread(lesson)
         ]
         metafunc.parametrize(("lesson", "card"), pairs)

@@ -9,6 +9,7 @@ import pytest
 from nbclient import NotebookClient
 
 from helpers import lessons
+from tests.tiers import case
 
 pytestmark = pytest.mark.slow
 IN_CI = ("03", "04", "05", "12")  # one for each language
@@ -35,13 +36,9 @@ print(*filter(find_spec, names), "numba_cuda" in cuda.__file__)
     assert found == "torch False\n"
 
 
-def all_lessons():
-    for path in lessons.all_lessons():
-        marks = [] if lessons.number(path) in IN_CI else [pytest.mark.slow(ci=False)]
-        yield pytest.param(path, id=path.stem, marks=marks)
-
-
-@pytest.mark.parametrize("path", list(all_lessons()))
+@pytest.mark.parametrize(
+    "path", [case(x, id=x.stem, in_ci=lessons.number(x) in IN_CI) for x in lessons.all_lessons()]
+)
 def test_a_lesson_runs(path, python, tmp_path):
     notebook = lessons.without_outputs(path)
     client = NotebookClient(notebook, kernel_name="python3", timeout=300)

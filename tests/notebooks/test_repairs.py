@@ -17,8 +17,10 @@ import pytest
 from nbclient import NotebookClient
 
 from helpers import lessons
+from tests.tiers import case
 
 LISTS = sorted(Path(__file__).with_name("repairs").glob("*.toml"))
+IN_CI = ("00", "01", "02", "03", "05", "07", "08")
 
 
 def repair(cells, old, new, cell="", shows=""):
@@ -34,7 +36,9 @@ def printed(cell):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", LISTS, ids=lambda path: f"lesson_{path.stem}")
+@pytest.mark.parametrize(
+    "path", [case(x, id=f"lesson_{x.stem}", in_ci=x.stem in IN_CI) for x in LISTS]
+)
 def test_a_lesson_runs_to_its_end_after_its_repairs(path, tmp_path):
     notebook = lessons.without_outputs(lessons.find_lesson(path.stem))
     # Exercises have their own tests, and no other cell may depend on one.

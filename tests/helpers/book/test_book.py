@@ -96,7 +96,7 @@ def test_a_reader_finds_a_lesson_and_unfolds_its_help(reader):
 
 
 @needs_chromium
-@pytest.mark.slow
+@pytest.mark.slow(ci=False)
 def test_no_page_is_wider_than_a_phone(reader, site):
     reader.set_viewport_size({"width": 360, "height": 740})
     too_wide = []

@@ -11,6 +11,7 @@ from helpers import cli, exercises, lessons
 from helpers.book import downloads, live
 from tests.helpers.book.reading import as_cell, open_exercise, run, type_into
 from tests.servers import needs_chromium
+from tests.tiers import case
 from tests.trying import edited
 
 pytestmark = [needs_chromium, pytest.mark.slow]
@@ -27,7 +28,7 @@ def verdict(cell):
     return cell.get_attribute("data-status"), cell.get_attribute("data-mistake")
 
 
-@pytest.mark.parametrize("number", LESSONS)
+@pytest.mark.parametrize("number", [case(x, id=x, in_ci=x == "01") for x in LESSONS])
 def test_answers_get_the_verdict_that_they_get_in_a_notebook(reader, number, monkeypatch):
     """test_exercises.py holds the notebook's checker to the same lists."""
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "exercises")
@@ -71,6 +72,7 @@ def test_from_the_front_page_to_a_solved_exercise_and_a_progress_file(reader, tm
     assert "pupil" in capsys.readouterr().out
 
 
+@pytest.mark.slow(ci=False)
 def test_stop_ends_an_endless_answer_and_a_full_storage_is_said(reader):
     cell = open_exercise(reader, "01", "reverse_vector")
     reader.evaluate("""() => { Storage.prototype.setItem = () => {

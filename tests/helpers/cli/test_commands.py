@@ -180,6 +180,7 @@ def test_bench_saves_its_rows(tmp_path):
     assert set(bench.FIELDS) <= set(row)
 
 
+@pytest.mark.slow
 def test_doctor_tries_all_four_languages_and_the_tracer_of_cpp(capsys, tmp_path, monkeypatch):
     (tmp_path / "helpers.py").touch()  # a project's own
     monkeypatch.chdir(tmp_path)

@@ -17,6 +17,7 @@ from helpers.checking import sizes
 from helpers.checking.judge import fingerprint_of
 from helpers.checking.progress import location
 from helpers.machine import inspect_machine
+from tests.tiers import case
 from warpcheck.spec.cases import lengths
 
 EXERCISES = [
@@ -123,9 +124,8 @@ def disguised_answers():
     for number, lesson in exercises.by_lesson().items():
         wrong = [x for x in listed_answers(number) if isinstance(x, Wrong) and not x.gpu]
         for answer in [*wrong, *(Right(exercise.id, "solution") for exercise in lesson)]:
-            marks = [] if answer is wrong[0] else [pytest.mark.slow(ci=False)]
             name = f"lesson_{number}-{answer.exercise}-{answer.name}"
-            yield pytest.param(answer, id=name, marks=marks)
+            yield case(answer, id=name, in_ci=answer is wrong[0])
 
 
 @pytest.mark.parametrize("answer", list(disguised_answers()))

@@ -155,7 +155,7 @@ def test_each_learner_gets_their_own_copies_progress_and_gpu(hub):
     assert browsers[hub.first].get(f"{hub.url}/user/{hub.second}/api/contents").status_code == 403
 
 
-@pytest.mark.slow
+@pytest.mark.slow(ci=False)
 @needs_root
 @needs_chromium
 def test_a_learner_who_types_a_capital_gets_in_and_has_a_terminal(hub, page):
@@ -236,7 +236,7 @@ def test_a_stale_pid_file_neither_hides_a_taken_port_nor_ends_another_program(ot
     assert survived and "may log in" not in result.stdout
 
 
-@pytest.mark.slow
+@pytest.mark.slow(ci=False)
 @needs_root
 @needs_chromium
 def test_a_new_account_inherits_nothing_from_a_removed_one_of_its_name(other, page):
@@ -294,7 +294,7 @@ def test_a_new_password_and_a_removal_each_end_the_server_and_every_login(hub):
     assert not accounts.a_stranger_can("test", "-e", kept)
 
 
-@pytest.mark.slow
+@pytest.mark.slow(ci=False)
 @needs_root
 @pytest.mark.parametrize("changed_again", [False, True])
 def test_a_login_waits_for_the_old_server_to_stop(hub, changed_again):
@@ -326,7 +326,7 @@ def test_files_are_deleted_only_when_asked(other):
     assert other.name not in accounts.taken_names() and not list(other.room.rglob(other.name))
 
 
-@pytest.mark.slow
+@pytest.mark.slow(ci=False)
 @needs_root
 def test_a_hang_up_leaves_nothing_behind(other):
     with other.running() as server:
@@ -398,7 +398,7 @@ def test_only_a_teacher_opens_the_class_page(hub):
     assert teacher.get(f"{hub.url}/user/{hub.second}/api/contents").status_code == 403
 
 
-@pytest.mark.slow
+@pytest.mark.slow(ci=False)
 @needs_root
 @needs_chromium
 def test_the_class_page_follows_the_room(hub, page, monkeypatch):
