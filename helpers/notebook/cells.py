@@ -21,7 +21,9 @@ OUT_OF_MEMORY = re.compile(
 SIGNS = {
     "cupy": r"(from|import) cupy|compile_cuda|options_for",
     # A kernel may also be borrowed from another lesson, or be inside the course's own operator.
-    "triton": r"(from|import) triton|torch\.compile\(|lessons\.load\(.*triton|torch\.ops\.course",
+    # A lesson in Triton calls the CUDA driver only to launch its kernels.
+    "triton": r"(from|import) (triton|cuda\.bindings)|torch\.compile\(|lessons\.load\(.*triton"
+    r"|torch\.ops\.course",
     "cute": r"(from|import) cutlass\b",
     "cutlass": r"(from|import) cutlass_|cutlass_builds|options_for|#include <(cute|cutlass)/",
     # Not a language, but the part of torch that a build without CUDA lacks.

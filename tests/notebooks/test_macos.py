@@ -12,7 +12,7 @@ from helpers import lessons
 from tests.tiers import case
 
 pytestmark = pytest.mark.slow
-IN_CI = ("03", "04", "05", "12")  # one for each language
+IN_CI = ("03", "04", "12", "18")  # one for each language
 
 
 @pytest.fixture(scope="module")
