@@ -55,6 +55,13 @@ def test_the_rule_fits_the_room_and_splits_only_within_a_wave(lesson, wave, room
         assert tiles.splits == 1 or (programs <= wave and tiles.splits * tiles.step <= depth)
 
 
+@pytest.mark.parametrize("room", [227 * 1024 // 4, 99 * 1024 // 4, 64 * 1024 // 3])
+def test_a_crowd_for_an_odd_width_fits_every_card(lesson, room):
+    for rows in 1, 7, 100, 463:
+        tiles = lesson.choose_tiles(rows, 768, 50257, 400, room, narrowest=64, widest=64)
+        assert tiles.width == 64 and tiles.stages * tiles.step * 2 * (tiles.height + 64) <= room
+
+
 @pytest.mark.parametrize(
     "a_shape, b_shape, dtype, constraint",
     [
