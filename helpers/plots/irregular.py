@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from helpers.plots.shapes import arrow, canvas, cell_row, label
-from warpcheck.views.style import BLUE, CYCLE, GREY, INK, ORANGE, PALE, Picture, tint
+from helpers.plots.shapes import arrow, canvas, cell_row, colour_of, label
+from warpcheck.views.style import BLUE, GREY, INK, ORANGE, PALE, Picture, tint
 
 __all__ = [
     "bitonic_network",
@@ -20,7 +20,7 @@ __all__ = [
 
 
 def colours_of(owners: Any) -> list[Any]:
-    return [tint(CYCLE[owner % len(CYCLE)]) for owner in owners]
+    return [*map(colour_of, owners)]
 
 
 def bitonic_network(values: Sequence[int]) -> Picture:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any
 
-from helpers.plots.shapes import arrow, box, canvas, cell_row, label
-from warpcheck.views.style import CYCLE, GREY, PALE, Picture, tint
+from helpers.plots.shapes import arrow, box, canvas, cell_row, colour_of, label
+from warpcheck.views.style import GREY, PALE, Picture
 
 __all__ = [
     "bands_of_experts",
@@ -15,10 +14,6 @@ __all__ = [
     "routed_tokens",
     "shared_heads",
 ]
-
-
-def colour_of(owner: int) -> Any:
-    return tint(CYCLE[owner % len(CYCLE)])
 
 
 def require_lengths(lengths: Sequence[int]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
-from warpcheck.views.style import GREY, INK, PALE, Picture
+from warpcheck.views.style import CYCLE, GREY, INK, PALE, Picture, tint
 
 Point = tuple[float, float]
 
@@ -18,6 +18,10 @@ def canvas(title: str, width: float, height: float, inches: float = 8) -> tuple[
     axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
     axes.axis("off")
     return picture, axes
+
+
+def colour_of(owner: int) -> Any:
+    return tint(CYCLE[owner % len(CYCLE)])
 
 
 def label(axes: Axes, at: Point, text: str, **style: Any) -> None:
