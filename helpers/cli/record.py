@@ -142,6 +142,8 @@ def run(options: argparse.Namespace) -> int:
         return check(paths)
     lessons.require_checkout("Recording")
     if options.without_gpu:
+        if not options.lessons:
+            raise lessons.UnknownName("Name the lessons whose GPU outputs this should replace.")
         for path in paths:
             save_run_without_gpu(path)
         return 0

@@ -146,6 +146,7 @@ def test_a_recording_keeps_stills_and_drops_folders(lesson):
     ("arguments", "words"),
     [
         (["record"], "needs a GPU"),
+        (["record", "--without-gpu"], "Name the lessons"),
         (["bench"], "need a GPU"),
         (["record", "77"], "no lesson '77'"),
         (["bench", "add_fortran"], "Choose from: add_numba"),
