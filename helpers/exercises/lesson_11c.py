@@ -138,7 +138,7 @@ NARROW = Exercise(
     any_size=narrow_case,
     reference=lambda a: a.T,
     rules=[
-        rules.ptx_has(r"ldmatrix", "Keep reading the tile with `ldmatrix_trans`."),
+        rules.ptx_has(r"ldmatrix\.sync", "Keep reading the tile with `ldmatrix_trans`."),
         rules.at_most(
             "shared_load_wavefronts",
             lambda a: a.size // 64,

@@ -185,11 +185,16 @@ def extensions() -> Iterator[FunctionType]:
 def is_refusal(error: BaseException) -> bool:
     """Whether the compiler objects to the kernel itself, whatever the machine and the card."""
     kinds = ("NumbaError", "UnsupportedBytecodeError")
-    return is_kind(error, *kinds) or "void return type" in str(error)
+    return is_kind(error, *kinds) or "void return type" in first_line(error)
 
 
 def lacks_compiler(error: BaseException) -> bool:
-    return is_kind(error, "NvvmSupportError") or "Missing libdevice" in str(error)
+    return is_kind(error, "NvvmSupportError") or "Missing libdevice" in first_line(error)
+
+
+def first_line(error: BaseException) -> str:
+    """The later ones quote the source, whose comments could say anything."""
+    return str(error).strip().partition("\n")[0]
 
 
 def places_being_compiled(error: BaseException) -> list[tuple[str, int]]:

@@ -62,6 +62,17 @@ def wants_gpu(error: BaseException) -> bool:
     return any(NO_DRIVER.search(headline_of(link)) for link in chain(error))
 
 
+def is_from_gpu(error: BaseException) -> bool:
+    """torch's functions leave no frame of their own, so its errors name CUDA instead."""
+    if isinstance(error, NameError | AttributeError | LookupError):
+        return False  # these quote the learner's names
+    return not raised_by_learner(error) or "CUDA" in headline_of(error).upper()
+
+
+def ran_out_of_memory(error: BaseException) -> bool:
+    return is_from_gpu(error) and bool(re.search(r"(?i)out.?of.?memory", repr(error)))
+
+
 def headline_of(error: BaseException) -> str:
     """A compiler's later lines quote the source, whose comments could say anything."""
     return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
@@ -93,7 +104,7 @@ def exception_failure(error: BaseException, on_gpu: bool, language: str) -> Fail
     if isinstance(error, SystemExit):
         return Failure("exit", "Your function called `exit`. It should just return.", quotes=quotes)
     headline, _, rest = tidy(str(error)).partition("\n")
-    if on_gpu and (not raised_by_learner(error) or "CUDA" in headline.upper()):
+    if on_gpu and is_from_gpu(error):
         for pattern, cause in GPU_FAULTS.items():
             if re.search(pattern, f"{kind} {error}", re.IGNORECASE):
                 return Failure("gpu_fault", cause, detail=f"{kind}: {headline}")

@@ -93,7 +93,7 @@ def of_numba(error: Exception, function: FunctionType) -> Failure:
     noise = r"Failed in .*pipeline.*|Internal error at .*"
     lines = [line.strip() for line in re.sub(noise, "", message).splitlines() if line.strip()]
     text = lines[0] if lines else type(error).__name__
-    if call := re.search(r"found for signature:\s*>>> (.*)", message):
+    if call := re.search(r"found for signature:\s*\n *>>> (.*)", message):
         text = no_such_call(call[1].strip())
         if not re.match(r"(array|shared_array|local_array)\(", call[1]):
             return Jargon(function.__name__, text, quotes)

@@ -5,7 +5,6 @@ import copy
 import importlib
 import io
 import math
-import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
@@ -133,14 +132,13 @@ class Trials:
         root, quotes = errors.chain(error)[-1], errors.raised_at(error)
         if isinstance(root, NotImplementedError) and errors.raised_by_learner(error):
             return NotAttempted("Your function raised NotImplementedError.", quotes)
-        if on_gpu and re.search(r"out.?of.?memory", repr(error), re.IGNORECASE):
+        refusal = self.language.compile_failure(error)
+        if on_gpu and not refusal and errors.ran_out_of_memory(error):
             return CannotFollow("The GPU has too little free memory for the check.")
         if not on_gpu and (errors.wants_gpu(error) or self.language.stand_in_may_cause(error)):
             where = "".join(f"Line {line}, `{text}`, " for line, text in quotes)
             return CannotFollow(f"{where or 'Your function '}needs a real GPU.")
-        failure = self.language.compile_failure(error) or errors.exception_failure(
-            error, on_gpu, self.spec.language
-        )
+        failure = refusal or errors.exception_failure(error, on_gpu, self.spec.language)
         failure.verdict.spoils_worker = on_gpu and not is_healthy()
         return failure
 

@@ -17,6 +17,7 @@ from warpcheck.spec.verdict import Failure
 
 # With a Spec's own `call`, the answer may be a kernel, which is launched and not called.
 Answer = Any
+NO_COMPILER = "Not compiled: NVIDIA's compiler is not installed here."
 
 
 class Inert:
@@ -96,7 +97,7 @@ class Language:
 
     def not_compiled(self) -> None:
         self.compiles = False
-        self.notes.add("Not compiled: NVIDIA's compiler is not installed here.")
+        self.notes.add(NO_COMPILER)
 
     def without_gpu(self) -> AbstractContextManager:
         """While this lasts, the library needs no GPU, and its launches come to `self.call`."""

@@ -26,6 +26,7 @@ from helpers.checking.judge import is_starter, judge
 from helpers.exercises.starters import STARTERS
 from warpcheck.adapters.numba import launches_go_to
 from warpcheck.gpu.card import stand_in_card
+from warpcheck.languages.base import NO_COMPILER
 from warpcheck.languages.numba.arrays import DeviceArray, host_functions
 from warpcheck.source.origins import count_as_installed, is_learners, quote
 from warpcheck.spec.verdict import FAILED, NOT_ATTEMPTED, Verdict
@@ -73,7 +74,7 @@ class Cell:
             raise ValueError(f"This cell cannot check {exercise_id!r}. Go to its own exercise.")
         exercise = exercises.find(exercise_id)
         self.verdict = verdict = judge(exercise, answer, run=lambda job: job())
-        verdict.notes = [x for x in verdict.notes if not x.startswith("Not compiled")]
+        verdict.notes = [x for x in verdict.notes if x != NO_COMPILER]  # ours says why
         if verdict.status != NOT_ATTEMPTED and not is_starter(answer, STARTERS.get(exercise_id)):
             progress.update(self.entry, verdict)
         self.reports.append(VerdictReport(exercise.title, verdict))

@@ -32,6 +32,18 @@ ANSWERS = [
         mistake="too_many_shared_load_wavefronts",
         says="over budget",
     ),
+    Wrong(
+        "swizzle_narrow_tile",
+        "ldmatrix only in its name",
+        edit={
+            "void flip(": "void ldmatrix_flip(",
+            '"flip"': '"ldmatrix_flip"',
+            "__syncwarp();": "for (int i = 0; i < 32; i++)"
+            " out[i * rows + top + lane] = a[32 * (top + lane) + i]; return;",
+        },
+        mistake="missing_instruction",
+        says="ldmatrix",
+    ),
     Right("swizzle_narrow_tile", "a rotation", edit={SWIZZLE: "((chunk + row / 2) % 4)"}),
     Wrong(
         "repair_async_waits",

@@ -5,7 +5,8 @@ import pytest
 
 import warpcheck
 from helpers.lessons import import_source
-from tests.trying import NUMBA, assert_fails, attempt, table
+from tests.helpers.exercises.disguises import WORDS
+from tests.trying import NUMBA, assert_fails, attempt, edited, made_up, table
 
 UPDATES = {
     "sum": ("out[0] += x[i]", "out[0] += x[i];", "add"),
@@ -58,7 +59,22 @@ def test_a_loop_in_a_comment_does_not_excuse_a_fixed_grid():
     assert_fails(attempt("vector_add", NUMBA, FIXED_GRID.format(body)), "unwritten", "no loop")
 
 
-def test_a_loop_in_a_device_function_does():
+def test_a_comment_that_numba_quotes_is_not_taken_for_its_own_words():
+    def report(comment):
+        kernel = edited(NUMBA, {"a[i] + b[i]": f"a[i] + b.missing  # {comment}"})
+        return attempt("vector_add", kernel, "answer = launch")
+
+    plain, misleading = report(""), report(WORDS)
+    assert (misleading.mistake, misleading.cause) == ("compile_error", plain.cause)
+
+
+@pytest.mark.parametrize("name", ["Inertia", "cuda_out_of_memory", "invalid_value"])
+def test_an_unknown_name_is_a_mistake_whatever_it_is(name):
+    report = attempt(made_up("cupy"), f"def answer(a, b, out):\n    out[:] = {name}")
+    assert_fails(report, "exception", f"name '{name}' is not defined")
+
+
+def test_a_loop_in_a_device_function_excuses_a_fixed_grid():
     body = """\
     for i in range(first, out.size, step):
         out[i] = a[i] + b[i]"""

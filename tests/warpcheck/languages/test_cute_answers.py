@@ -96,6 +96,12 @@ def test_a_kernel_under_the_wrong_decorator_is_named():
     assert_fails(attempt("cute_outer_sum", source), "gpu_only", "only in a kernel", "i = start +")
 
 
+def test_a_method_of_ones_own_may_be_named_like_one_of_cutes():
+    plan = "class Plan:\n    def block_dim(self):\n        return 256, 1, 1\nplan = Plan()\n"
+    source = host(edited(LAUNCH, {"block=(256, 1, 1)": "block=plan.block_dim()"}))
+    assert attempt("cute_outer_sum", plan, source).status == best_status()
+
+
 def test_a_layout_in_plain_host_code_is_named():
     report = attempt("cute_outer_sum", host("cute.make_layout((2, 3))", decorator=""))
     assert_fails(report, "compile_error", "Move it into a `@cute.jit`", "cute.make_layout((2, 3))")
@@ -181,6 +187,8 @@ def test_cells_get_causes_and_the_notebook_lives():
         "cute.make_layout((2, 3))": "Move it into a `@cute.jit`",
         "cute.size(x)": "Move it into a `@cute.jit`",
         "@cute.jit\ndef root(a: cutlass.Float32):\n    math.sqrt(a)\nroot(2.0)": "`cute.math`",
+        "plan = type('Plan', (), {'grid_dim': lambda _: 1})()\n"
+        "@cute.jit\ndef size():\n    plan.grid_dim()\nsize()": "",
         compiles: "",
         "table = host\n_ = cute.compile(table, x, x, x) if False else None": "",
     }

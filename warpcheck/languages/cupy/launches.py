@@ -1,6 +1,7 @@
 """CuPy answers. Without the GPU, NumPy stands in for CuPy, and the tracer runs the kernels."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -102,7 +103,7 @@ class CuPy(Language):
         return (
             bool(self.machine.card)
             or lacking
-            or "Inert" in str(error)
+            or (isinstance(error, TypeError) and bool(re.search(r"\bInert\b", str(error))))
             or (isinstance(error, AssertionError) and untraced)
         )
 

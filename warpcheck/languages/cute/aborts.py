@@ -3,10 +3,10 @@
 import ast
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 from warpcheck.adapters.cutedsl import cute_decorator
 from warpcheck.source.origins import is_learners
@@ -28,6 +28,7 @@ class CuteFunction:
     tree: ast.FunctionDef
     kind: str
     find: Callable[[str], "CuteFunction | None"]
+    objects: set[str]  # the outer names that are no modules, whose methods are not CuTeDSL's
     filename: str = ""
 
 
@@ -42,11 +43,21 @@ def source_of(value: object) -> CuteFunction | None:
         with suppress(ValueError):  # it has no value yet
             names[name] = cell.cell_contents
     kind = cute_decorator(value) or kind_of(tree)
-    return CuteFunction(tree, kind, finder(names), function.__code__.co_filename)
+    return CuteFunction(
+        tree,
+        kind,
+        lambda name: source_of(names.get(name)),
+        objects_among(names),
+        function.__code__.co_filename,
+    )
 
 
-def finder(names: Mapping[str, object]) -> Callable[[str], CuteFunction | None]:
-    return lambda name: source_of(names.get(name))
+def objects_among(names: Mapping[str, object]) -> set[str]:
+    return {name for name, value in names.items() if not isinstance(value, ModuleType)}
+
+
+def assigned(nodes: Iterable[ast.AST]) -> set[str]:
+    return {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
 
 
 def kind_of(tree: ast.FunctionDef) -> str:
@@ -72,17 +83,15 @@ def gpu_only_call(
     source: CuteFunction, callers: tuple[str, ...] = ()
 ) -> tuple[CuteFunction, ast.Call] | None:
     """A call that only a kernel may make, in this function or in those that it calls."""
-    local = {
-        x.id
-        for x in ast.walk(source.tree)
-        if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)
-    }
+    local = assigned(ast.walk(source.tree))
     local |= {x.name for x in ast.walk(source.tree) if isinstance(x, ast.FunctionDef)}
     local |= {x.arg for x in source.tree.args.args}
     for call in (node for node in evaluated(source.tree) if isinstance(node, ast.Call)):
         name = ast.unparse(call.func)
         called = None if name in local or name in callers else source.find(name)
-        if called is None and name not in local and GPU_ONLY.fullmatch(name.rpartition(".")[2]):
+        first, *rest = name.split(".")
+        is_own = called or first in local or (rest and first in source.objects)
+        if not is_own and GPU_ONLY.fullmatch(name.rpartition(".")[2]):
             return source, call
         if (
             called
@@ -133,13 +142,14 @@ def called_arguments(source: CuteFunction, arguments: list[ast.expr]) -> list[st
 def fatal_statement(cell: ast.Module, names: Mapping[str, object]) -> str | None:
     """Why running this cell would end the notebook's process, if its source shows that it would."""
     defined: dict[str, CuteFunction | None] = {}
+    objects = objects_among(names) | assigned(evaluated(cell))
 
     def find(name: str) -> CuteFunction | None:
         return defined[name] if name in defined else source_of(names.get(name))
 
     for statement in cell.body:
         if isinstance(statement, ast.FunctionDef):
-            defined[statement.name] = CuteFunction(statement, kind_of(statement), find)
+            defined[statement.name] = CuteFunction(statement, kind_of(statement), find, objects)
             continue
         parts = list(evaluated(ast.Module([statement], [])))
         for call in (node for node in parts if isinstance(node, ast.Call)):
@@ -156,6 +166,5 @@ def fatal_statement(cell: ast.Module, names: Mapping[str, object]) -> str | None
                     f"`{source.tree.name}` returns a layout to plain Python, and a layout exists "
                     "only while CuTeDSL is tracing. Print it, or use it, inside the function."
                 )
-        stored = (x for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store))
-        defined |= dict.fromkeys(name.id for name in stored)
+        defined |= dict.fromkeys(assigned(parts))
     return None
