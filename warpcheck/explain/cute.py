@@ -81,7 +81,8 @@ CRASHES = {
 
 
 def cause_of(error: BaseException) -> str | None:
-    text = " ".join(f"{getattr(link, 'message', '')} {link}" for link in errors.chain(error))
+    text = "\n".join(f"{getattr(link, 'message', '')}\n{link}" for link in errors.chain(error))
+    text = re.sub(r"#(?!\d).*", "", text)  # it quotes the learner's line, comment and all
     return next((cause for pattern, cause in CAUSES.items() if re.search(pattern, text)), None)
 
 

@@ -64,5 +64,5 @@ def disguise(code):
 
 
 def essence(cause):
-    """What is left of a cause without the numbers of lines, and with the names as they were."""
-    return re.sub(rf"{SUFFIX.lower()}|(?<=line )\d+", "", cause.lower())
+    """What is left of a cause without the lines that it cites, and with the names as they were."""
+    return re.sub(rf"{SUFFIX.lower()}|(?<=line )\d+(, `[^`]*`)?", "", cause.lower())
