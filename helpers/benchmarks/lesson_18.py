@@ -105,7 +105,7 @@ BENCHMARKS = [
     benchmark("hgemm_512", (512, 4096, 4096), target=0.97),
     benchmark("hgemm_small", (1024, 1024, 1024), target=0.97),
     Benchmark("hgemm_models", partial(many_shapes, seed=0), target=1.0, floor=0.85),
-    Benchmark("hgemm_models_other", partial(many_shapes, seed=2), target=1.0, floor=0.85),
+    Benchmark("hgemm_models_other", partial(many_shapes, seed=3), target=1.0, floor=0.85),
     benchmark("int8_decode", (16, 4096, 14336), target=1.5),
     # Shapes nearby, to show that the rule is not fitted to those above.
     benchmark("hgemm_decode_one", (1, 8192, 2048)),

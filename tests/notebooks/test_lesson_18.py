@@ -55,6 +55,13 @@ def test_the_rule_fits_the_room_and_splits_only_within_a_wave(lesson, wave, room
         assert tiles.splits == 1 or (programs <= wave and tiles.splits * tiles.step <= depth)
 
 
+def test_a_tile_taller_than_the_rows_is_kept_for_wide_results(lesson):
+    def height(cols):
+        return lesson.choose_tiles(80, 4096, cols, 132, 227 * 1024, extras=True).height
+
+    assert [height(cols) for cols in (14336, 18944, 32000, 128256)] == [64, 64, 128, 128]
+
+
 @pytest.mark.parametrize("room", [227 * 1024 // 4, 99 * 1024 // 4, 64 * 1024 // 3])
 def test_a_crowd_for_an_odd_width_fits_every_card(lesson, room):
     for rows in 1, 7, 100, 463:
