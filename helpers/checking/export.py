@@ -13,7 +13,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ import numpy as np
 from helpers.lessons import names_bound_and_read
 from warpcheck.source.contents import Contents
 from warpcheck.source.origins import is_learners_module
-from warpcheck.source.syntax import original_code, recover_source
+from warpcheck.source.syntax import code_objects, original_code, outline, recover_source
 from warpcheck.worker import library_objects as recipes
 from warpcheck.worker.packing import is_own
 
@@ -59,6 +59,12 @@ def first_line(node: ast.FunctionDef | ast.ClassDef) -> int:
     return node.decorator_list[0].lineno if node.decorator_list else node.lineno
 
 
+def compiles_to(node: ast.Lambda, code: CodeType) -> bool:
+    """In Python 3.12, a lambda that returns a constant does not record where it stands."""
+    _, own, *_ = code_objects(compile(ast.Expression(node), code.co_filename, "eval"))
+    return outline(own) == outline(code)
+
+
 def syntax_of(function: FunctionType) -> tuple[str, ast.FunctionDef | ast.Lambda]:
     """The text of the function's file or cell, and its place in that."""
     recover_source(function)
@@ -72,7 +78,8 @@ def syntax_of(function: FunctionType) -> tuple[str, ast.FunctionDef | ast.Lambda
             found += [node] if first_line(node) <= code.co_firstlineno <= node.lineno else []
         elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
             span = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            found += [node] if all(span[0] <= at < span[1] for at in starts) else []
+            holds_code = all(span[0] <= at < span[1] for at in starts)
+            found += [node] if holds_code and (starts or compiles_to(node, code)) else []
     if not found:
         raise Unwritable(f"the source of `{code.co_name}` cannot be found")
     return text, found[-1]

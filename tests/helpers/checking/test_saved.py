@@ -44,6 +44,7 @@ SOURCES = {
     "a constant that changed": "N = 1\ndef f():\n    return N\nN *= 7",
     "a default from before": "N = 7\ndef f(n=N, *, m=N - 7):\n    return n + m\nN = 0",
     "one of two lambdas": "g, f = (lambda: 1), (lambda: g() + (lambda: 6)())",
+    "constant lambdas": "g, h = (lambda: 3), (lambda: 2 + 2)\nf = lambda: g() + h()\n_ = lambda: 0",
     "closures that share names": (
         "def make(n):\n    def get():\n        return n\n    return get\n"
         "a, b = make(3), make(4)\ndef f():\n    return a() + b()"

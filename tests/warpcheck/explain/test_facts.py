@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import warpcheck
+from helpers.checking import judge
 from helpers.lessons import import_source
+from helpers.machine import Machine
 from tests.helpers.exercises.disguises import WORDS
 from tests.trying import NUMBA, assert_fails, attempt, edited, made_up, table
+from warpcheck.gpu.card import stand_in_card
 
 UPDATES = {
     "sum": ("out[0] += x[i]", "out[0] += x[i];", "add"),
@@ -68,8 +71,10 @@ def test_a_comment_that_numba_quotes_is_not_taken_for_its_own_words():
     assert (misleading.mistake, misleading.cause) == ("compile_error", plain.cause)
 
 
-@pytest.mark.parametrize("name", ["Inertia", "cuda_out_of_memory", "invalid_value"])
-def test_an_unknown_name_is_a_mistake_whatever_it_is(name):
+@pytest.mark.parametrize("card", [None, stand_in_card()], ids=["no card", "a card"])
+@pytest.mark.parametrize("name", ["Inertia", "cuda_out_of_memory"])
+def test_an_unknown_name_is_a_mistake_whatever_it_is(name, card, monkeypatch):
+    monkeypatch.setattr(judge, "machine_for", lambda *_: Machine(card))
     report = attempt(made_up("cupy"), f"def answer(a, b, out):\n    out[:] = {name}")
     assert_fails(report, "exception", f"name '{name}' is not defined")
 

@@ -96,6 +96,8 @@ class CuPy(Language):
 
     def stand_in_may_cause(self, error: BaseException) -> bool:
         """NumPy is not quite CuPy, and the values are garbage after a launch that is not traced."""
+        if isinstance(error, NameError):
+            return False
         lacking = isinstance(error, AttributeError) and isinstance(
             error.obj, ndarray | SimpleNamespace | Inert
         )
