@@ -70,3 +70,8 @@ class Library:
 def is_kind(value: object, *class_names: str) -> bool:
     """`isinstance` by the class's name, which needs no import and also knows the simulators'."""
     return any(kind.__name__ in class_names for kind in type(value).__mro__)
+
+
+def first_line(error: BaseException) -> str:
+    """A compiler's later lines quote the source, whose comments could say anything."""
+    return next(iter(str(error).strip().splitlines()), "")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from warpcheck.adapters import Library, is_kind
+from warpcheck.adapters import Library, first_line, is_kind
 
 if TYPE_CHECKING:
     from numba.cuda.cudadrv.devicearray import DeviceNDArray
@@ -190,11 +190,6 @@ def is_refusal(error: BaseException) -> bool:
 
 def lacks_compiler(error: BaseException) -> bool:
     return is_kind(error, "NvvmSupportError") or "Missing libdevice" in first_line(error)
-
-
-def first_line(error: BaseException) -> str:
-    """The later ones quote the source, whose comments could say anything."""
-    return str(error).strip().partition("\n")[0]
 
 
 def places_being_compiled(error: BaseException) -> list[tuple[str, int]]:

@@ -3,6 +3,7 @@
 import re
 import traceback
 
+from warpcheck.adapters import first_line
 from warpcheck.source.origins import Quote, is_learners, quote
 from warpcheck.spec.verdict import Failure
 
@@ -74,8 +75,7 @@ def ran_out_of_memory(error: BaseException) -> bool:
 
 
 def headline_of(error: BaseException) -> str:
-    """A compiler's later lines quote the source, whose comments could say anything."""
-    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
+    return f"{type(error).__name__}: {first_line(error)}"
 
 
 def tidy(message: str) -> str:
