@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from itertools import islice
 
 import pytest
@@ -139,6 +140,26 @@ def test_the_graph_writes_what_the_plain_model_does():
     model, prompt = lesson.build(random_model(TINY), "cuda", torch.float32, 40), [5, 6, 7]
     plain = [*lesson.write(model, prompt)]
     assert len(plain) == 38 and [*islice(lesson.write_fast(model, prompt), 99)] == plain
+
+
+@pytest.mark.gpu
+@in_own_process("triton")
+def test_the_rival_pays_nothing_for_a_longer_cache(device):
+    """A backend that prepares itself for each length would flatter the learner's kernels."""
+    import torch
+
+    cells, names = lessons.code_cells(lessons.find_lesson("20")), {}
+    exec("import torch, torch.nn.functional as F", names)
+    exec(next(cell for cell in cells if "def plain_attend" in cell), names)
+    q, cache = (torch.randn(x, device=device).half() for x in [(1, 9, 64), (2, 3, 512, 64)])
+
+    def seconds(length):
+        start = time.perf_counter()
+        names["plain_attend"](q, *cache[:, :, :length]).cpu()
+        return time.perf_counter() - start
+
+    first, again = (min(map(seconds, range(40, 50))) for _ in range(2))
+    assert first < 10 * again
 
 
 @pytest.mark.slow
